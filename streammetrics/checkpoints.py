@@ -13,10 +13,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from streammetrics import codec
+from streammetrics import codec, disk
 from streammetrics.codec import DamagedState
 from streammetrics.config import Config
 from streammetrics.join.generations import SUFFIX
+from streammetrics.join.storage import Write
 from streammetrics.shard import Shard
 
 _CHECKPOINT = r"(\d{10})-(\d+)\.checkpoint"
@@ -92,16 +93,12 @@ class Checkpoints:
     def save(self, shard: Shard, wait: bool = False) -> None:
         """Called by the writer, between batches. Only `wait` makes it wait for the disk."""
         self._wait()
-        try:
-            data, facts = shard.dump()
-        except OSError as error:
-            self._failed(shard, error)
-            return
+        data, writes = shard.dump()
         self._serial += 1
         path = self.folder / f"{self._serial:010}-{shard.progress}.checkpoint"
         # Listed now, since the writer may spill new files while the checkpoint is being finished.
         present = [file for file in self.folder.glob("*") if _OURS.fullmatch(file.name)]
-        arguments = shard, path, data, facts, dict(shard.positions), present
+        arguments = shard, path, data, writes, dict(shard.positions), present
         if wait:
             self._finish(*arguments)
         else:
@@ -126,19 +123,23 @@ class Checkpoints:
             self._finishing = None
 
     def _finish(
-        self, shard: Shard, path: Path, data: bytes, facts: list[Path], positions: dict[Any, Any], present: list[Path]
+        self,
+        shard: Shard,
+        path: Path,
+        data: memoryview,
+        writes: list[Write],
+        positions: dict[Any, Any],
+        present: list[Path],
     ) -> None:
         try:
+            facts = [write() for write in writes]
             for file in facts:
-                codec.sync(file)
-            codec.write_atomically(path, data)
+                disk.sync(file)
+            disk.write_atomically(path, data)
             self._kept = [*self._kept[-1:], ([path, *facts], positions)]
             shard.note_checkpoint(time.time())
             for file in set(present).difference(*(files for files, _ in self._kept)):
                 file.unlink(missing_ok=True)
         except OSError as error:
-            self._failed(shard, error)
-
-    def _failed(self, shard: Shard, error: OSError) -> None:
-        log.error("cannot save a checkpoint in %s, so the last good one stands: %s", self.folder, error)
-        shard.note_checkpoint(None)
+            log.error("cannot save a checkpoint in %s, so the last good one stands: %s", self.folder, error)
+            shard.note_checkpoint(None)

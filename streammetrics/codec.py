@@ -4,16 +4,15 @@ import contextlib
 import functools
 import io
 import math
-import os
 import struct
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 from crc32c import crc32c
+
+from streammetrics.disk import aligned_bytes
 
 FORMAT_VERSION = 1
 _MAGIC = b"streammetrics\n"
@@ -31,13 +30,22 @@ class NewerState(ValueError):
 
 
 def dumps(kind: str, state: Any) -> bytes:
+    return b"".join(_pieces(kind, state))
+
+
+def dumps_for_disk(kind: str, state: Any) -> memoryview:
+    pieces = [np.frombuffer(piece, np.uint8) for piece in _pieces(kind, state)]
+    return np.concatenate(pieces, out=aligned_bytes(sum(map(len, pieces)))).data
+
+
+def _pieces(kind: str, state: Any) -> list[bytes | memoryview]:
     arrays: list[memoryview] = []
     outline = msgspec.msgpack.encode(state, enc_hook=functools.partial(_pack_array, arrays))
     body: list[bytes | memoryview] = [_OUTLINE_SIZE.pack(len(outline)), outline, *arrays]
     checksum = 0
     for piece in body:
         checksum = crc32c(piece, checksum)
-    return b"".join([_HEADER.pack(_MAGIC, kind.encode(), FORMAT_VERSION, checksum), *body])
+    return [_HEADER.pack(_MAGIC, kind.encode(), FORMAT_VERSION, checksum), *body]
 
 
 @contextlib.contextmanager
@@ -59,29 +67,6 @@ def loading(kind: str, data: bytes, source: object) -> Iterator[Any]:
         raise
     except (msgspec.DecodeError, struct.error, LookupError, OverflowError, TypeError, ValueError) as error:
         raise DamagedState(f"{source} is damaged: {error!r}") from error
-
-
-def write_atomically(path: Path, data: bytes, durable: bool = True) -> None:
-    """Replace a file so that readers, and with `durable` a power cut, see all of the old or all of the new."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".draft")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-        if durable:
-            sync(Path(draft))
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    if durable:
-        sync(path.parent)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _pack_array(arrays: list[memoryview], value: Any) -> Any:

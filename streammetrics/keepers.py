@@ -10,7 +10,7 @@ from typing import Protocol
 
 import msgspec
 
-from streammetrics import calls, codec, journal
+from streammetrics import calls, disk, journal
 from streammetrics.checkpoints import Checkpoints, FolderInUse, saved_progress
 from streammetrics.config import Config
 from streammetrics.events import Records
@@ -198,13 +198,13 @@ class Shared:
                 for model in msgspec.msgpack.decode(request.read_bytes()):
                     shard.reset_baseline(model)
                     self._save()
-        codec.write_atomically(self._folder / "ledger", shard.dump_ledger(), durable=False)
+        disk.write_atomically(self._folder / "ledger", shard.dump_ledger(), durable=False)
         for request in requests:
             request.unlink(missing_ok=True)
 
     def _ask(self, resets: list[str | None]) -> None:
         request, deadline = self._requests / (secrets.token_hex(8) + _REQUEST), time.monotonic() + _ANSWER_SECONDS
-        codec.write_atomically(request, msgspec.msgpack.encode(resets), durable=False)
+        disk.write_atomically(request, msgspec.msgpack.encode(resets), durable=False)
         while request.exists():
             if time.monotonic() > deadline:
                 request.unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from streammetrics import codec
+from streammetrics import codec, disk
 from streammetrics.buckets import Buckets
 from streammetrics.cells import MAX_CLASSES, ONE, Cells, Pairs, cell_key
 from streammetrics.classes import Classes
@@ -160,7 +160,7 @@ class ConfusionMatrix:
             return self._absorb(state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        codec.write_atomically(Path(path), self.to_bytes())
+        disk.write_atomically(Path(path), self.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], clock: Clock = time.time) -> Self:

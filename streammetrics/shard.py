@@ -17,6 +17,7 @@ from streammetrics.events import ABSENT, Adjustment, Kind, Outcome, Reason, Reco
 from streammetrics.jit import Array, kernel
 from streammetrics.join.generations import Found, Generation
 from streammetrics.join.join import MAX_BATCH, Join
+from streammetrics.join.storage import Write
 from streammetrics.ledger import Ledger
 from streammetrics.snapshot import Snapshot
 from streammetrics.vocabulary import Vocabulary
@@ -94,12 +95,12 @@ class Shard:
         with self._lock:
             return codec.dumps("ledger", self._ledger.dump())
 
-    def dump(self) -> tuple[bytes, list[Path]]:
-        """Write the join's new facts to the folder. Returns all other state, and the files that it rests on."""
-        join, files = self._join.dump()
+    def dump(self) -> tuple[memoryview, list[Write]]:
+        """All state but the join's facts, and the writes of the facts that it rests on."""
+        join, writes = self._join.dump()
         state = {"positions": self.positions, "vocabulary": self._vocabulary.dump(), "join": join}
         with self._lock:
-            return codec.dumps("shard", state | {"ledger": self._ledger.dump()}), files
+            return codec.dumps_for_disk("shard", state | {"ledger": self._ledger.dump()}), writes
 
     def _apply(self, events: Array, ceiling: float) -> None:
         ledger, outcomes = self._ledger, np.empty(len(events), np.uint8)

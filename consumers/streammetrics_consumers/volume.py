@@ -17,7 +17,8 @@ from pathlib import Path
 import msgspec
 
 from streammetrics.checkpoints import saved_progress
-from streammetrics.codec import DamagedState, dumps, loading, write_atomically
+from streammetrics.codec import DamagedState, dumps, loading
+from streammetrics.disk import write_atomically
 from streammetrics_consumers.progress import Progress
 
 log = logging.getLogger(__name__)

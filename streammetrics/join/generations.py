@@ -7,12 +7,14 @@ import os
 import resource
 import secrets
 import tempfile
+import threading
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from crc32c import crc32c
 
+from streammetrics import disk
 from streammetrics.codec import DamagedState
 from streammetrics.jit import Array
 from streammetrics.join import facts as layout
@@ -22,6 +24,14 @@ from streammetrics.keys import grown
 SUFFIX = ".facts"
 _OPEN_FILES = 65536
 BYTES_PER_FACT = FACT_BYTES + 5 + 2  # With its share of the index and the filter.
+
+
+def _new_facts(capacity: int) -> Array:
+    return disk.aligned_bytes(FACT_BYTES * capacity).view(np.int64).reshape(-1, 3)
+
+
+def _as_bytes(facts: Array) -> Array:
+    return facts.reshape(-1).view(np.uint8)
 
 
 def _new_index(facts: int) -> Array:
@@ -39,18 +49,21 @@ class Found:
 
 
 class Generation:
+    """Only `write` may be called from another thread."""
+
     def __init__(self, capacity: int, level: int, opened: float) -> None:
         self.name = secrets.token_hex(8) + SUFFIX
         self.level = level  # Of shedding: the highest that its ids have been through.
         self.opened = opened  # The watermark when it began.
         self.latest = -math.inf  # No id in it has a later timestamp.
         self.count = 0
-        self.facts = np.empty((capacity, 3), np.int64)
+        self.facts = _new_facts(capacity)
         self.index = _new_index(capacity)
         self._slots = len(self.index)
         self._filter = np.zeros(0, np.int64)
         self._filter_on_disk = False
-        self._written, self._checksum = 0, 0
+        self._summed = self._checksum = 0  # How many facts the checksum covers, and what it is.
+        self._written, self._writing = 0, threading.Lock()
         self._files: tuple[IO[bytes], IO[bytes]] | None = None
 
     @classmethod
@@ -79,9 +92,9 @@ class Generation:
         return FACT_BYTES * self.count + 4 * self._slots * self.spilled + self._filter.nbytes * self._filter_on_disk
 
     def resize(self, capacity: int) -> None:
-        facts, self.facts = self.facts[: self.count], np.empty((capacity, 3), np.int64)
-        self.facts[: self.count] = facts
-        self.index = _new_index(capacity)
+        facts = _new_facts(capacity)
+        facts[: self.count] = self.facts[: self.count]
+        self.facts, self.index = facts, _new_index(capacity)
         self._slots = len(self.index)
         layout.build_index(self.index, self.facts[: self.count])
 
@@ -113,23 +126,24 @@ class Generation:
         layout.mark_sampled(facts, level, kept)
         return Generation.of(facts[kept], level, self.opened, self.latest).seal()
 
-    def write(self, folder: Path) -> bool:
-        """Append the facts that are not on disk yet. Returns whether there were any."""
-        if self._written == self.count:
-            return False
-        new = self.facts[self._written : self.count].reshape(-1).view(np.uint8).data
-        flags = os.O_WRONLY if self._written else os.O_WRONLY | os.O_CREAT
-        with open(os.open(folder / self.name, flags, 0o600), "wb") as file:
-            file.seek(FACT_BYTES * self._written)
-            file.write(new)
-        self._written, self._checksum = self.count, crc32c(new, self._checksum)
-        return True
+    def write(self, folder: Path, count: int, cached: bool = False) -> Path:
+        """Append to its file until that has the first `count` facts. Returns the file."""
+        with self._writing:
+            if self._written < count:
+                flags = os.O_WRONLY if self._written else os.O_WRONLY | os.O_CREAT
+                with open(os.open(folder / self.name, flags, 0o600), "wb") as file:
+                    disk.write_from(file.fileno(), _as_bytes(self.facts[:count]), FACT_BYTES * self._written, cached)
+                self._written = count
+        return folder / self.name
 
     def spill(self, folder: Path) -> None:
         """Leave only the filter in memory. The index is scratch: a restart builds it again."""
         _allow_open_files()
-        self.write(folder)
+        self._update_checksum()
+        self.write(folder, self.count, cached=True)
         self._files = _scratch_file(folder, self.index), open(folder / self.name, "rb", buffering=0)  # noqa: SIM115
+        with contextlib.suppress(OSError):
+            disk.read_ahead(self._files[1].fileno(), FACT_BYTES * self.count)
         self.facts, self.index = np.empty((0, 3), np.int64), np.empty(INDEX_BLOCK, np.uint32)
 
     def spill_filter(self, folder: Path) -> None:
@@ -144,9 +158,14 @@ class Generation:
             file.close()
 
     def dump(self) -> dict[str, Any]:
-        """Describes what `write` has put on disk."""
-        sizes = {"count": self._written, "checksum": self._checksum, "capacity": len(self.facts)}
+        """Describes its file as it will be once `write` has been given this count."""
+        self._update_checksum()
+        sizes = {"count": self.count, "checksum": self._checksum, "capacity": len(self.facts)}
         return {"name": self.name, "level": self.level, "opened": self.opened, "latest": self.latest, **sizes}
+
+    def _update_checksum(self) -> None:
+        self._checksum = crc32c(_as_bytes(self.facts[self._summed : self.count]).data, self._checksum)
+        self._summed = self.count
 
     @classmethod
     def load(cls, state: dict[str, Any], folder: Path, sealed: bool) -> "Generation":
@@ -157,12 +176,13 @@ class Generation:
                 facts = np.fromfile(path, np.int64, 3 * state["count"])
         except FileNotFoundError:
             raise DamagedState(f"{path} is missing") from None
-        if facts.size != 3 * state["count"] or crc32c(facts.reshape(-1).view(np.uint8).data) != state["checksum"]:
+        if facts.size != 3 * state["count"] or crc32c(_as_bytes(facts).data) != state["checksum"]:
             raise DamagedState(f"{path} is damaged: its checksum does not match")
         capacity = 0 if sealed else state["capacity"]
         generation = cls.of(facts.reshape(-1, 3), state["level"], state["opened"], state["latest"], capacity)
         if sealed:
-            generation.name, generation._written, generation._checksum = path.name, state["count"], state["checksum"]
+            generation.name, generation._checksum = path.name, state["checksum"]
+            generation._written = generation._summed = state["count"]
             generation.seal()
         return generation
 

@@ -15,7 +15,7 @@ from streammetrics.jit import Array
 from streammetrics.join import matching
 from streammetrics.join.facts import MAX_PER_ID, MODEL_SLOTS, RATES
 from streammetrics.join.generations import Found
-from streammetrics.join.storage import Storage
+from streammetrics.join.storage import Storage, Write
 from streammetrics.join.waiting import Waiting
 
 MAX_BATCH = 32768
@@ -98,12 +98,12 @@ class Join:
             watermark=self.watermark,
         )
 
-    def dump(self) -> tuple[dict[str, Any], list[Path]]:
-        storage, files = self._storage.dump()
+    def dump(self) -> tuple[dict[str, Any], list[Write]]:
+        storage, writes = self._storage.dump()
         saved = ("tick", "watermark", "recent", "recent_count", "median", "matched", "delays", "delay_sum")
         state = {field: self._state[field] for field in saved}
         slots = {"numbers": self.numbers, "fed_at": self.fed_at}
-        return {"state": state, **slots, "waiting": self._waiting.dump(), "storage": storage}, files
+        return {"state": state, **slots, "waiting": self._waiting.dump(), "storage": storage}, writes
 
     def load(self, state: dict[str, Any]) -> None:
         for field, value in state["state"].items():

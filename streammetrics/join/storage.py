@@ -1,9 +1,11 @@
 """Keeps the join's generations within their budgets: in memory, then on disk, and only then by shedding."""
 
+import functools
 import logging
 import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from streammetrics.join.facts import MAX_FACTS, RATES
 from streammetrics.join.generations import BYTES_PER_FACT, Found, Generation
@@ -12,6 +14,8 @@ _MIN_FACTS = 2048
 _RESIZE_BELOW = 2**18
 _USABLE = 0.9  # Of the memory budget. The rest is for batches in hand, and what the allocator keeps.
 _RELAX_BELOW = 0.7  # Of the budget.
+
+Write: TypeAlias = Callable[[], Path]  # Brings one file of facts up to a dump, on any thread.
 
 log = logging.getLogger(__name__)
 
@@ -65,14 +69,12 @@ class Storage:
             log.warning("the join is at its budget and now keeps %.3g%% of ids, weighted", 100 * RATES[self._level])
         self.open = Generation(capacity, self._level, watermark)
 
-    def dump(self) -> tuple[dict[str, Any], list[Path]]:
-        """Write out the new facts. Returns the description to save, and the files that it rests on."""
+    def dump(self) -> tuple[dict[str, Any], list[Write]]:
+        """The description to save, and the writes that must come first."""
         assert self._folder is not None
-        generations = (*self.sealed, self.open)
-        for generation in generations:
-            generation.write(self._folder)
-        files = [self._folder / generation.name for generation in generations if generation.count]
-        return {"sealed": [generation.dump() for generation in self.sealed], "open": self.open.dump()}, files
+        filled = [generation for generation in (*self.sealed, self.open) if generation.count]
+        writes: list[Write] = [functools.partial(one.write, self._folder, one.count) for one in filled]
+        return {"sealed": [generation.dump() for generation in self.sealed], "open": self.open.dump()}, writes
 
     def load(self, state: dict[str, Any]) -> None:
         assert self._folder is not None
