@@ -104,8 +104,7 @@ class Shard:
 
     def _apply(self, events: Array, ceiling: float) -> None:
         ledger, outcomes = self._ledger, np.empty(len(events), np.uint8)
-        matches = self._join.match(events, outcomes, ceiling, ledger.classes.names.table.keys)
-        batches = [(models.copy(), Pairs(*(column.copy() for column in pairs))) for models, pairs in matches]  # type: ignore[union-attr]
+        batches = list(self._join.match(events, outcomes, ceiling, ledger.classes.names.table.keys))
         tallies = np.zeros((len(Kind), len(Outcome) + len(Reason) + len(Adjustment)), np.int64)
         newest, predicted = np.full(len(Kind), -math.inf), np.empty((3, len(events)))
         listed = _review(events, outcomes, tallies, newest, predicted, self._vocabulary.unapplied)

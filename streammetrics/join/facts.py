@@ -8,6 +8,9 @@ role. Since facts are only ever appended, a checkpoint writes each one once.
     LABEL       id            its time              class
     WEIGHT      id, unless 1  the label's weight
     PAIR        model         the pair's time       the pair's number and shedding level
+
+Most labels meet just one prediction. Such a label and its pair are folded into one fact, whose fields are negative and
+hold only the class and the pair's number: the prediction tells the rest. If that id changes, it is written afresh.
 """
 
 from typing import Any
@@ -36,6 +39,7 @@ RATES = 2.0 ** (-np.arange(64) / 4)
 _ROW_MASK = 2**24 - 1  # An index entry: a row plus one, under eight bits of the id.
 _VOID = _ROW_MASK
 _LEVEL_SHIFT = 55
+_FOLDED = -(2**63)
 _CLASS_OFFSET = 2**27  # Abstentions and junk have negative codes.
 
 _pread: Any = types.ExternalFunction("pread", types.intp(types.intc, types.uintp, types.uintp, types.int64))
@@ -62,6 +66,11 @@ def level_of(fields: Any) -> Any:
 
 
 @helper
+def at_level(fields: Any, level: Any) -> Any:
+    return (fields & (FIRST - 1)) | (level << _LEVEL_SHIFT)
+
+
+@helper
 def class_payload(code: Any, segment: Any) -> Any:
     return (np.int64(code) + _CLASS_OFFSET) | (np.int64(segment) << 28)
 
@@ -79,6 +88,26 @@ def segment_of(fields: Any) -> Any:
 @helper
 def value_of(facts: Array, row: int) -> Any:
     return np.int64(facts[row, VALUE]).view(np.float64)
+
+
+@helper
+def fold(held: Array) -> None:
+    """Rows 0 to 2 are a prediction, its label and their pair, all at level 0. Make row 1 stand for row 2 as well."""
+    held[1, FIELDS] = _FOLDED | (class_of(held[1, FIELDS]) << NUMBER_BITS) | (held[2, FIELDS] & NUMBER_MASK)
+
+
+@helper
+def _unfold(rows: Array, label: int, prediction: int, pair: int) -> None:
+    folded, fields = rows[label, FIELDS] ^ _FOLDED, rows[prediction, FIELDS]
+    rows[label, FIELDS] = pack(LABEL, 0, class_payload(folded >> NUMBER_BITS, 0), level_of(fields))
+    rows[pair, ID] = rows[label, ID]
+    rows[pair, VALUE] = rows[label if value_of(rows, label) >= value_of(rows, prediction) else prediction, VALUE]
+    rows[pair, FIELDS] = pack(PAIR, model_of(fields), folded & NUMBER_MASK, level_of(fields))
+
+
+@helper
+def _outdates(fields: Any, other: Any) -> Any:
+    return fields >= 0 and (fields & FIRST != 0 or (other >= 0 and ((other ^ fields) >> 40) & (2**14 - 1) == 0))
 
 
 @helper
@@ -116,9 +145,7 @@ def enter(index: Array, facts: Array, row: int) -> None:
         entry: Any = np.int64(index[slot])
         if _may_be(entry, key):
             other = (entry & _ROW_MASK) - 1
-            if facts[other, ID] == key and (
-                fields & FIRST or not ((facts[other, FIELDS] ^ fields) >> 40) & (2**14 - 1)
-            ):
+            if facts[other, ID] == key and _outdates(fields, facts[other, FIELDS]):
                 index[slot] = entry = _VOID
         if entry == _VOID and free < 0:
             free = slot
@@ -140,10 +167,10 @@ def gather(
 ) -> tuple[int, int]:
     """Copy an id's facts to into[at:], at no less than `level`.
 
-    Returns their end, or -1 if a read failed, and the empty slot that ended the search. On disk, `index` is only a
-    buffer of INDEX_BLOCK entries.
+    Returns their end, or -1 if a read failed; and the empty slot that ended the search, or -1 if a fact was unfolded.
+    On disk, `index` is only a buffer of INDEX_BLOCK entries.
     """
-    slot = home(key, size)
+    slot, first, folded = home(key, size), at, -1
     loaded = 0 if index_file == IN_MEMORY else -INDEX_BLOCK
     while True:
         if index_file != IN_MEMORY and not loaded <= slot < loaded + INDEX_BLOCK:
@@ -152,7 +179,7 @@ def gather(
                 return -1, slot
         entry = np.int64(index[np.uint64(slot - loaded)])
         if not entry:
-            return at, slot
+            break
         if _may_be(entry, key):
             row = (entry & _ROW_MASK) - 1
             if facts_file == IN_MEMORY:
@@ -165,9 +192,16 @@ def gather(
                 return -1, slot
             if into[at, ID] == key:
                 fields = into[at, FIELDS]
-                into[at, FIELDS] = (fields & (FIRST - 1)) | (max(level_of(fields), level) << _LEVEL_SHIFT)
+                if fields < 0:
+                    folded = at
+                else:
+                    into[at, FIELDS] = at_level(fields, max(level_of(fields), level))
                 at += 1
         slot = slot + 1 if slot + 1 < size else 0
+    if folded < 0:
+        return at, slot
+    _unfold(into, folded, first + (folded == first), at)
+    return at + 1, -1
 
 
 @helper

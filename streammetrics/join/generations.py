@@ -42,8 +42,8 @@ class Found:
     """The facts that sealed generations hold for a batch of ids."""
 
     def __init__(self, keys: Array) -> None:
-        self.keys = keys
-        self.spans = np.zeros((len(keys), 2), np.int64)
+        self.keys = keys.copy()
+        self.spans = np.zeros((len(keys), 2), np.int32)
         self.facts, self.used = np.empty((len(keys) + 2 * MAX_PER_ID, 3), np.int64), 0
         self.candidates = np.empty(len(keys), np.int64)
 

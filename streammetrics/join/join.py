@@ -46,7 +46,7 @@ class Join:
     def match(self, events: Array, outcomes: Array, ceiling: float, hashes: Array) -> Iterator[tuple[Array, Pairs]]:
         """Apply up to MAX_BATCH events and fill in their outcomes.
 
-        Yields changes to cells with each one's model slot, in arrays that the next step writes over.
+        Yields changes to cells with each one's model slot, in arrays that the next call writes over.
         """
         state, storage, out = self._state, self._storage, self._out
         done, found = 0, self._search(events)
@@ -63,6 +63,7 @@ class Join:
             if state["pairs"]:
                 keys, counts, weights, times, predicted_at, sequence, models = out[:, : state["pairs"]]
                 yield models, Pairs(keys.view(np.int64), counts, weights, times, predicted_at, sequence)
+                out = np.empty_like(out) if done < len(events) else out
             if done < len(events) and state["pairs"] < MAX_BATCH:
                 storage.drop_before(self.watermark - self._hold)
                 storage.turn_over(self.watermark, full=True)
@@ -113,7 +114,7 @@ class Join:
         self._storage.load(state["storage"])
 
     def _search(self, events: Array) -> Found:
-        found = Found(events["id"].copy())
+        found = Found(events["id"])
         self._storage.search(found)
         return found
 

@@ -13,6 +13,7 @@ from streammetrics.join.facts import FIELDS, ID, IN_MEMORY, LABEL, PAIR, PREDICT
 WATERMARK_BLOCK = 31  # The watermark follows the median time of each run of this many events.
 DELAY_BOUNDS = np.array([1, 10, 60, 300, 1800, 3600, 3 * 3600, 12 * 3600, 86400, 3 * 86400, 7 * 86400, np.inf])
 JUNK_MASK = 2**26 - 1
+_NO_ROOM = -1
 
 # All that `match` carries from one batch to the next, apart from the facts.
 STATE = np.dtype(
@@ -204,6 +205,42 @@ def _judge(state: Any, event: Any, held: Array, size: int, row: int) -> Any:
 
 
 @helper
+def _join_event(
+    state: Any, tables: Any, event: Any, fields: Any, held: Array, size: int, stored: int, slot: int
+) -> Any:
+    """Apply an event to the `size` facts held for its id, of which the open generation has `stored`.
+
+    Returns its outcome, or _NO_ROOM with nothing changed.
+    """
+    index, facts, hashes, numbers, out, waits = tables
+    if state.facts + 2 * size + 2 > len(facts) or state.pairs + 2 * size >= out.shape[1]:
+        return _NO_ROOM
+    known = _survey(held, size)
+    row = known.label_row if event.kind == Kind.LABEL else _find(held, size, PREDICTION, np.int64(event.model))
+    outcome = _judge(state, event, held, size, row)
+    if outcome not in (Outcome.ACCEPTED.value, Outcome.CORRECTED.value):
+        return outcome
+    _count_waiting(state, waits, known, -1)
+    old_label = ABSENT
+    if row >= 0:
+        old_label, slot = layout.class_of(held[row, FIELDS]), -1
+        fields = layout.at_level(fields, layout.level_of(held[row, FIELDS]))
+    size, known = _take_in(event, fields, held, size, known, state.level)
+    if known.label_row >= 0 and known.predictions:
+        paired = _pair_up(state, out, hashes, numbers, held, size, known, old_label)
+        size, known = paired, Held(known.predictions, known.pairs + paired - size, *known[2:])
+        if row < 0 and size == 3 and known.label_row == known.pairs == 1 and not known.level:
+            layout.fold(held)
+            size = 2
+    for new in range(stored if row < 0 else 0, size):
+        if new >= stored or new == row:
+            _append(state, index, facts, held, new, layout.FIRST if new == stored == 0 else 0, slot)
+    state.latest = max(state.latest, known.latest)
+    _count_waiting(state, waits, known, 1)
+    return outcome
+
+
+@helper
 def _advance_watermark(state: Any, time: float, ceiling: float) -> None:
     at = state.recent_count
     while at and state.recent[at - 1] > time:
@@ -267,28 +304,19 @@ def match(
         else:
             stored, slot = layout.gather(index, facts, len(index), IN_MEMORY, IN_MEMORY, state.level, event.id, held, 0)
             size = stored or _recall(held, found, spans[at, 0], spans[at, 1])
-            known = _survey(held, size)
-            if size and known.latest + state.ttl + GRACE < state.watermark:
-                size, stored, slot, known = 0, 0, -1, _survey(held, 0)
-            if state.facts + 2 * size + 2 > len(facts) or state.pairs + 2 * size >= out.shape[1]:
+            stored = stored if slot >= 0 else 0
+            if size and _survey(held, size).latest + state.ttl + GRACE < state.watermark:
+                size, stored, slot = 0, 0, -1
+            tables = index, facts, hashes, numbers, out, waits
+            # Given these usual sizes as constants, the compiler leaves out most of the work.
+            if size == 0:
+                outcome = _join_event(state, tables, event, fields, held, 0, 0, slot)
+            elif size == 1:
+                outcome = _join_event(state, tables, event, fields, held, 1, stored, slot)
+            else:
+                outcome = _join_event(state, tables, event, fields, held, size, stored, slot)
+            if outcome == _NO_ROOM:
                 return at
-            row = known.label_row if is_label else _find(held, size, kind, model)
-            outcome = _judge(state, event, held, size, row)
-            if outcome in (Outcome.ACCEPTED.value, Outcome.CORRECTED.value):
-                _count_waiting(state, waits, known, -1)
-                old_label = ABSENT
-                if row >= 0:
-                    old_label, slot = layout.class_of(held[row, FIELDS]), -1
-                    fields = layout.pack(kind, model, payload, layout.level_of(held[row, FIELDS]))
-                size, known = _take_in(event, fields, held, size, known, state.level)
-                if known.label_row >= 0 and known.predictions:
-                    paired = _pair_up(state, out, hashes, numbers, held, size, known, old_label)
-                    size, known = paired, Held(known.predictions, known.pairs + paired - size, *known[2:])
-                for new in range(stored if row < 0 else 0, size):
-                    if new >= stored or new == row:
-                        _append(state, index, facts, held, new, layout.FIRST if new == stored == 0 else 0, slot)
-                state.latest = max(state.latest, known.latest)
-                _count_waiting(state, waits, known, 1)
         outcomes[at] = outcome
         _advance_watermark(state, event.time, ceiling)
     return len(events)

@@ -11,7 +11,7 @@ from streammetrics.join.facts import MAX_FACTS, RATES
 from streammetrics.join.generations import BYTES_PER_FACT, Found, Generation
 
 _MIN_FACTS = 2048
-_RESIZE_BELOW = 2**18
+_RESIZE_BELOW = 2**20
 _USABLE = 0.9  # Of the memory budget. The rest is for batches in hand, and what the allocator keeps.
 _RELAX_BELOW = 0.7  # Of the budget.
 
