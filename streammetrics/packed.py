@@ -40,18 +40,20 @@ def read_head(data: Array, at: int) -> tuple[int, Any, int]:
         return (ARRAY if tag >= 0x90 else MAP), tag & 15, at + 1
     if tag >= 0xE0:
         return INT, tag - 256, at + 1
+    if tag == 0xCB:  # msgspec writes no 32-bit floats.
+        return FLOAT, _big_endian(data, at + 1, 8), at + 9
     if tag <= 0xC3:
         return (NIL if tag == 0xC0 else BOOL), tag & 1, at + 1
     if 0xD4 <= tag <= 0xD8:
         return EXT, 1 + (1 << (tag - 0xD4)), at + 1
+    if tag == 0xD9:  # A UUID is just too long for a short string.
+        return STR, np.int64(data[np.uint64(at + 1)]), at + 2
     if tag >= 0xDC:
         kind, size = (ARRAY if tag < 0xDE else MAP), 2 << (tag & 1)
     elif tag >= 0xD9:
         kind, size = STR, 1 << (tag - 0xD9)
     elif tag >= 0xCC:
         kind, size = INT, 1 << (tag & 3)
-    elif tag >= 0xCA:
-        kind, size = FLOAT, 8  # msgspec writes no 32-bit floats.
     elif tag >= 0xC7:
         kind, size = EXT, 1 << (tag - 0xC7)
     else:
@@ -79,6 +81,9 @@ def as_float(kind: int, number: Any) -> Any:
 @helper
 def skip_value(data: Array, at: int) -> int:
     """Where the value at data[at] ends, with all that it holds."""
+    tag = data[np.uint64(at)]
+    if tag & 0xE0 == 0xA0:  # A short string, which most values are.
+        return at + 1 + int(np.int64(tag & 31))
     values = 1
     while values:
         kind, number, at = read_head(data, at)

@@ -17,8 +17,6 @@ from streammetrics_consumers.decoding.reading import Reading
 from streammetrics_consumers.decoding.times import WRITTEN, read_written
 from streammetrics_consumers.messages import Messages
 
-_CHUNK = 512  # Values parsed at a time, so that their Python objects stay in the processor's cache.
-
 
 class Decoded(NamedTuple):
     records: Records
@@ -46,10 +44,7 @@ class Decoder:
         frame = FRAME_BYTES if self.input.format == "registry-json" else 0
         json = self.input.format != "avro"
         spans = spans[: screen(messages.rows, messages.data, self.input.max_bytes, json, frame, reasons, spans)]
-        pieces: list[bytes | memoryview] = [plan.text]
-        for start in range(0, len(spans), _CHUNK):
-            pieces.append(pack_documents(self._parsers, messages.data, spans[start : start + _CHUNK]))
-
+        pieces: list[bytes | memoryview] = [plan.text, *pack_documents(self._parsers, messages.data, spans)]
         located, text, free = self._locate(messages, reasons, pieces)
         rows, written = np.empty(len(located), RECORD), np.empty(2 * len(located), WRITTEN)
         pending, free = convert(
@@ -69,7 +64,7 @@ class Decoder:
             located = np.empty(capacity, LOCATED)
             text = np.empty(end + envelopes + capacity * ROOM_PER_EVENT + ROOM_PER_BATCH, np.uint8)
             np.concatenate([np.frombuffer(piece, np.uint8) for piece in pieces], out=text[:end])
-            tables = plan.nodes, plan.choices, plan.kinds, plan.rules, np.empty(len(plan.nodes), np.int64)
+            tables = plan.nodes, plan.choices, plan.picks, plan.kinds, plan.rules, np.empty(len(plan.nodes), np.int64)
             capacity, free = locate(messages.rows, messages.data, reasons, text, len(plan.text), end, *tables, located)
             if capacity <= len(located):
                 return located[:capacity], text, free

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
+import numpy as np
 
 from streammetrics.jit import Array
 from streammetrics_consumers.decoding.inputs import Field, Input
@@ -16,6 +17,7 @@ from streammetrics_consumers.decoding.places import Origin, Step
 Parser: TypeAlias = Callable[[bytes], Any]  # Raises one of UNREADABLE for a bad value.
 
 UNREADABLE = (msgspec.DecodeError, ValueError, OverflowError, RecursionError)
+_CHUNK = 512  # Values parsed at a time, so that their Python objects stay in the processor's cache.
 
 
 class Parsers(NamedTuple):
@@ -39,12 +41,17 @@ def make_parsers(source: Input) -> Parsers:
     return Parsers(decoder.decode, msgspec.json.decode, decoder.decode_lines)
 
 
-def pack_documents(parsers: Parsers, data: Array, spans: Array) -> memoryview:
-    """One MessagePack value for each span, end to end, with nil for any that is unreadable."""
+def pack_documents(parsers: Parsers, data: Array, spans: Array) -> list[memoryview]:
+    """Pieces that hold one MessagePack value for each span, end to end, with nil for any that is unreadable."""
+    lines = np.empty(len(data) + len(spans), np.uint8)
+    return [_pack_chunk(parsers, data, spans[at : at + _CHUNK], lines) for at in range(0, len(spans), _CHUNK)]
+
+
+def _pack_chunk(parsers: Parsers, data: Array, spans: Array, lines: Array) -> memoryview:
     documents = []
     if parsers.lines:
         with contextlib.suppress(*UNREADABLE):
-            documents = parsers.lines(as_lines(data, spans).data)
+            documents = parsers.lines(lines.data[: as_lines(data, spans, lines)])
     if len(documents) != len(spans):  # At least one is bad, so judge each alone.
         documents = map_or(parsers.mapped, slices(data, spans), None)
     try:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from streammetrics.events import Kind, Reason
-from streammetrics.jit import Array, helper, kernel
+from streammetrics.jit import Array, helper, kernel, load_word
 from streammetrics.packed import ARRAY, MAP, NIL, STR, read_head, skip_value
 from streammetrics_consumers.decoding.envelope import pack_from_envelope
 from streammetrics_consumers.decoding.inputs import Field
 from streammetrics_consumers.decoding.names import compare, look_up, read_name
-from streammetrics_consumers.decoding.plan import EVERY, IGNORE, MEMBER, MISSING, UNSEEN
+from streammetrics_consumers.decoding.plan import EVERY, IGNORE, KEY_BYTES, MEMBER, MISSING, UNSEEN
 
 MAX_ROWS = 100_000  # In one record.
 SINGLE = -1  # As an event's row: its record is not a batch.
@@ -39,6 +39,7 @@ def locate(
     free: int,
     nodes: Array,
     choices: Array,
+    picks: Array,
     kinds: Array,
     rules: Array,
     where: Array,
@@ -59,11 +60,12 @@ def locate(
             if text[at] == 0xC0:
                 reason = Reason.MALFORMED.value
             where[0] = at
-            at = _descend(text, nodes, where, False)
+            at = _descend(text, nodes, where, rule["parents"], False)
         kind = rule["kind"]
         if kind == Kind.UNKNOWN.value and message["reason"] == Reason.NONE.value:
-            position, free = _choose(message, data, text, free, nodes, where, choices, Field.KIND_FROM.value)
-            kind = _read_kind(text, position, free, kinds, rule["unlisted_kind"])
+            positions = located[min(count, len(located) - 1)]["positions"]  # Past the end, all is done again.
+            free = _choose(message, data, text, free, nodes, where, picks, positions)
+            kind = _read_kind(text, positions[Field.KIND_FROM.value], free, kinds, rule["unlisted_kind"])
             if kind == IGNORE:
                 kind, reason = Kind.UNKNOWN.value, Reason.IGNORED.value
             elif kind == Kind.UNKNOWN.value and reason == Reason.NONE.value:
@@ -79,24 +81,21 @@ def locate(
         for row in range(max(rows, 1)):
             if rows != SINGLE:
                 _enter_row(text, nodes, where, choices, row, rule["flat_width"])
-                _descend(text, nodes, where, True)
+                _descend(text, nodes, where, rule["parents"], True)
             event = located[count]
             event["message"], event["row"] = index, SINGLE if rows == SINGLE else row
             event["kind"], event["reason"] = kind, reason
-            for field in range(_FIELDS):
-                event["positions"][field], free = _choose(message, data, text, free, nodes, where, choices, field)
+            free = _choose(message, data, text, free, nodes, where, picks, event["positions"])
             count += 1
     return count, free
 
 
 @helper
-def _descend(text: Array, nodes: Array, where: Array, per_row: bool) -> int:
+def _descend(text: Array, nodes: Array, where: Array, parents: int, per_row: bool) -> int:
     """Place the children of every node that is placed, for a record or one of its rows. Returns the document's end."""
-    document_end = 0
-    for node in range(len(nodes)):
-        if node == 0 and not per_row:
-            document_end = _place_children(text, nodes, where, node)
-        elif nodes[node]["end_child"] and nodes[node]["per_row"] == per_row and where[node] >= 0:
+    document_end = 0 if per_row else _place_children(text, nodes, where, 0)
+    for node in range(1, parents):
+        if nodes[node]["end_child"] and nodes[node]["per_row"] == per_row and where[node] >= 0:
             _place_children(text, nodes, where, node)
     return document_end
 
@@ -109,37 +108,48 @@ def _place_children(text: Array, nodes: Array, where: Array, node: int) -> int:
     first, end = np.uint64(nodes[node]["first_child"]), np.uint64(nodes[node]["end_child"])
     child = first  # Members tend to come in the order of the children, so each search goes on from the last.
     for entry in range(entries):
-        start, length, index = at, 0, entry
-        if kind == MAP:
-            _, length, start = read_head(text, at)
-            at, index = start + length, MEMBER
+        found = False
         for _ in range(first, end):
             tried, child = child, child + _ONE if child + _ONE < end else first
-            if nodes[tried]["index"] == index and compare(text, start, length, text, nodes[tried]["name"]) == 0:
+            if found := _is_key(text, at, nodes[tried]) if kind == MAP else nodes[tried]["index"] == entry:
+                at += nodes[tried]["key_size"]
                 where[tried] = at
                 break
+        if kind == MAP and not found:
+            at = skip_value(text, at)
         at = skip_value(text, at)
     return at
 
 
 @helper
+def _is_key(text: Array, at: int, node: Any) -> bool:
+    """It reads KEY_BYTES, which the room at the end of every text covers."""
+    differing = (load_word(text, at) ^ node["key"][0]) & node["key_mask"][0]
+    differing |= (load_word(text, at + 8) ^ node["key"][1]) & node["key_mask"][1]
+    if differing or node["index"] != MEMBER:
+        return False
+    length = node["name"]["length"]
+    return (
+        node["key_size"] <= KEY_BYTES or compare(text, at + node["key_size"] - length, length, text, node["name"]) == 0
+    )
+
+
+@helper
 def _choose(
-    message: Array, data: Array, text: Array, free: int, nodes: Array, where: Array, choices: Array, field: int
-) -> tuple[int, int]:
-    """The position of a field's first value that is not null, else of a null, else MISSING; and `free`."""
-    chosen = MISSING
-    for choice in range(choices.shape[1]):
-        if choices[field, choice] < 0:
-            break
-        node = np.uint64(choices[field, choice])
-        if where[node] == UNSEEN:
-            end = pack_from_envelope(message, data, nodes[node], text, free)
-            where[node], free = (free if end > free else MISSING), end
-        if where[node] >= 0:
-            chosen = where[node]
-            if text[np.uint64(chosen)] != 0xC0:
-                break
-    return chosen, free
+    message: Array, data: Array, text: Array, free: int, nodes: Array, where: Array, picks: Array, positions: Array
+) -> int:
+    """Set each field's position to its first value that is not null, else to a null, else MISSING. Returns `free`."""
+    for field in range(_FIELDS):
+        positions[field] = MISSING
+    for pick in picks:
+        chosen, node = positions[pick["field"]], pick["node"]
+        if chosen == MISSING or text[np.uint64(chosen)] == 0xC0:
+            if where[node] == UNSEEN:
+                end = pack_from_envelope(message, data, nodes[node], text, free)
+                where[node], free = (free if end > free else MISSING), end
+            if where[node] >= 0:
+                positions[pick["field"]] = where[node]
+    return free
 
 
 @helper

@@ -6,10 +6,12 @@ import msgspec
 import numpy as np
 
 from streammetrics.events import ABSENT, Reason
-from streammetrics.jit import Array, helper, kernel, move_bytes
+from streammetrics.jit import Array, helper, kernel, move_bytes, prefetch
 
 MAX_DEPTH = 128
 FRAME_BYTES = 5  # A schema registry's frame: a zero, then the schema's id.
+_ONE = np.uint64(1)
+_BYTES_AHEAD = 2048
 
 _read_byte_strings = msgspec.msgpack.Decoder(list[bytes]).decode
 
@@ -20,23 +22,23 @@ def slices(data: Array, spans: Array) -> list[bytes]:
 
 
 @kernel
-def as_lines(data: Array, spans: Array) -> Array:
-    """The spans, a line each; or nothing unless each starts with { and ends with }.
+def as_lines(data: Array, spans: Array, lines: Array) -> int:
+    """Copy the spans, a line each. Returns where they end, or 0 unless each starts with { and ends with }.
 
     A "}", a line break and a "{" are valid JSON only between two documents, so no record can splice into the next.
     """
-    size = 0
-    for span in spans:
-        start, end = span["start"], span["start"] + span["length"]
-        if data[start] != ord("{") or data[end - 1 - (data[end - 1] == ord("\n"))] != ord("}"):
-            return np.empty(0, np.uint8)
-        size += span["length"] + 1
-    lines = np.empty(size, np.uint8)
     at: Any = np.int64(0)
     for span in spans:
-        at = copy_bytes(lines, at, data, span["start"], span["length"]) + 1
-        lines[at - 1] = ord("\n")
-    return lines
+        start, end = np.uint32(span["start"]), np.uint32(span["start"] + span["length"])
+        last = end - _ONE - np.uint64(data[end - _ONE] == ord("\n"))
+        if data[start] != ord("{") or data[last] != ord("}"):
+            return 0
+        prefetch(data, end + _BYTES_AHEAD)
+        prefetch(data, end + _BYTES_AHEAD + 64)
+        lines[np.uint64(at + span["length"])] = ord("\n")
+        move_bytes(lines, at, data, span["start"], span["length"])
+        at += span["length"] + 1
+    return int(at)
 
 
 @kernel

@@ -14,6 +14,7 @@ MISSING = -1  # As a value's position: the record has none.
 UNSEEN = -2  # As a value's position: a key or header that has not been looked for yet.
 MEMBER, EVERY = -1, -2  # As a node's index: it is found by name, or it is each element in turn.
 IGNORE = len(Kind)  # As a kind: pass over the record.
+KEY_BYTES = 16
 UNITS_PER_SECOND = {"auto": 0.0, "s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 # The places that are read, as a tree. Node 0 is the value; a parent comes before its children, which are adjacent.
@@ -23,6 +24,9 @@ NODE = np.dtype(
         ("parent", np.int64),
         ("index", np.int64),
         ("name", SPAN),
+        ("key", np.uint64, (2,)),  # The first bytes of the name as MessagePack,
+        ("key_mask", np.uint64, (2,)),  # and which of them it has.
+        ("key_size", np.int64),
         ("first_child", np.int64),
         ("end_child", np.int64),
         ("position", np.int64),  # Before a record is read.
@@ -31,6 +35,8 @@ NODE = np.dtype(
     align=True,
 )
 
+PICK = np.dtype([("field", np.uint32), ("node", np.uint32)])
+
 # A row of a look-up table. Rows are sorted by the length of the name, then its bytes.
 ENTRY = np.dtype([("name", SPAN), ("meaning", SPAN), ("kind", np.int64)], align=True)
 
@@ -38,6 +44,7 @@ RULES = np.dtype(
     [
         ("kind", np.int64),
         ("unlisted_kind", np.int64),
+        ("parents", np.int64),  # No later node has children.
         ("flat_width", np.int64),  # The scores in each row of a flat array; 0 where predictions are not flat.
         ("units_per_second", np.float64),
         ("ignore_null_labels", np.bool_),
@@ -51,6 +58,7 @@ class Plan(NamedTuple):
     text: bytes  # What the spans below point into. It begins each batch's text.
     nodes: Array
     choices: Array  # For each Field, its nodes in order of preference, then -1.
+    picks: Array  # The same as a list, which is quicker to walk.
     kinds: Array
     classes: Array
     renames: Array
@@ -64,6 +72,7 @@ def make_plan(source: Input) -> Plan:
     choices = np.full((len(Field), 1 + max(map(len, places))), -1, np.int64)
     for field, group in enumerate(places):
         choices[field, : len(group)] = [order.index(place) for place in group]
+    picks = np.array([(field, choices[field, rank]) for field, rank in np.argwhere(choices >= 0)], PICK)
     nodes = _nodes(order, text)
     kinds = [(_add(text, name), (0, 0), _kind(source.kinds[name])) for name in sorted(source.kinds, key=_by_size)]
     renames = [(_add(text, name), _add(text, source.rename[name]), 0) for name in sorted(source.rename, key=_by_size)]
@@ -71,13 +80,14 @@ def make_plan(source: Input) -> Plan:
     rules = (
         _kind(source.kind),
         _kind(source.kinds.get("*", "mixed")),
+        nodes["parent"].max() + 1,
         len(classes) * source.flat_scores,
         UNITS_PER_SECOND[source.timestamp_unit],
         source.null_labels == "ignore",
         not source.batched(Field.ID),
     )
     tables = np.array(kinds, ENTRY), classes, np.array(renames, ENTRY), np.array([rules], RULES)
-    return Plan(bytes(text), nodes, choices, *tables)
+    return Plan(bytes(text), nodes, choices, picks, *tables)
 
 
 def _with_ancestors(places: list[Place]) -> list[Place]:
@@ -101,12 +111,17 @@ def _nodes(order: list[Place], text: bytearray) -> Array:
             node["position"] = len(text)
             text += msgspec.msgpack.encode(place.text)
         elif isinstance(step, str):
-            node["name"] = _add(text, step)
+            node["name"], key = _add(text, step), msgspec.msgpack.encode(step)
+            node["key"], node["key_mask"], node["key_size"] = _words(key), _words(b"\xff" * len(key)), len(key)
         if place.path:
             node["parent"] = order.index(Place(Origin.VALUE, place.path[:-1]))
             parent = nodes[node["parent"]]
             parent["first_child"], parent["end_child"] = parent["first_child"] or number, number + 1
     return nodes
+
+
+def _words(key: bytes) -> Array:
+    return np.frombuffer(key[:KEY_BYTES].ljust(KEY_BYTES, b"\0"), "<u8")
 
 
 def _add(text: bytearray, name: str | int) -> tuple[int, int]:

@@ -10,9 +10,11 @@ from streammetrics.jit import Array, helper
 
 @helper
 def read_unsigned(data: Array, at: int, end: int) -> tuple[Any, int]:
+    if at < end and data[np.uint64(at)] < 128:
+        return np.int64(data[np.uint64(at)]), at + 1
     value, shift = np.int64(0), 0
     while at < end and shift < 64:
-        byte = np.int64(data[at])
+        byte = np.int64(data[np.uint64(at)])
         value |= (byte & 127) << shift
         at += 1
         if byte < 128:
