@@ -23,11 +23,12 @@ class EarlyHistory:
         self._began = math.inf
         self._tally = Tally([Cumulative()])
 
-    def add(self, pairs: Pairs) -> None:
+    def add(self, pairs: Pairs, summed: Pairs) -> None:
+        """`summed` stands for `pairs` if all of them belong."""
         if self.frozen:
             return
         if pairs.sequence is not None and self._first:
-            pairs = pairs.take(pairs.sequence >= self._first)
+            pairs = summed = pairs.take(pairs.sequence >= self._first)
         if not len(pairs.keys):
             return
         if self._began == math.inf:
@@ -36,8 +37,8 @@ class EarlyHistory:
             held = self._tally.count + np.cumsum(np.broadcast_to(pairs.counts, len(pairs.keys)))
             enough = (held >= ENOUGH_PAIRS) & (pairs.times >= self._began + ENOUGH_SECONDS) & (pairs.counts > 0)
             if enough.any():
-                pairs, self.frozen = pairs.take(slice(enough.argmax() + 1)), True
-        self._tally.add(pairs)
+                summed, self.frozen = pairs.take(slice(enough.argmax() + 1)), True
+        self._tally.add(summed)
 
     def read(self) -> Cells:
         return self._tally.read(Cumulative(), 0.0)

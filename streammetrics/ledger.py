@@ -50,9 +50,9 @@ class Model:
         return max(self.pairs.tally.newest, self.predictions.tally.newest)
 
     def add(self, stream: Stream, pairs: Pairs) -> None:
-        stream.tally.add(pairs)
+        summed = stream.tally.add(pairs)
         if self.heir_of is None:
-            stream.early.add(pairs)
+            stream.early.add(pairs, summed)
 
 
 class Ledger:

@@ -32,17 +32,18 @@ class Tally:
     def windows(self) -> Iterable[Window]:
         return self._stores.keys()
 
-    def add(self, pairs: Pairs) -> None:
+    def add(self, pairs: Pairs) -> Pairs:
+        """Returns the same changes for a count that ignores time and order: a row for each cell, if it made those."""
         rows = len(pairs.keys)
         if not rows:
-            return
+            return pairs
         if pairs.sequence is None and not all(window.merges for window in self._stores):
             pairs = pairs._replace(sequence=np.arange(self.count, self.count + rows, dtype=np.float64))
         self.count += round(pairs.counts.sum() * (rows // len(pairs.counts)))
         # With several windows, it pays to add up each cell's rows once for all that do not tell their times apart.
         can_sum = len(self._stores) > 1 and rows >= _WORTH_SUMMING and pairs.weights.min() == pairs.weights.max()
         spans = {"pair": _span(pairs.times), "prediction": _span(pairs.predicted_at)} if can_sum else {}
-        self.newest = max(self.newest, float(pairs.times.max()))
+        self.newest = max(self.newest, spans["pair"][1] if can_sum else float(pairs.times.max()))
         numbered = pairs._replace(keys=self._cells.number(pairs.keys))
         summed = None
         for window, store in self._stores.items():
@@ -55,6 +56,7 @@ class Tally:
                     seen = summed = summed or self._summed(numbered)
                     positions = positions[:1]
                 store.add(len(self._cells), seen.keys, seen.counts, seen.weights, positions)
+        return summed._replace(keys=self._cells.keys.take(summed.keys)) if summed else pairs
 
     def read(self, window: Window, now: float) -> Cells:
         position = self.count - 1 if window.by == "events" else max(now, self.newest)

@@ -7,6 +7,7 @@ import numpy as np
 
 from streammetrics.events import RECORD, SPAN, Records
 from streammetrics.jit import Array
+from streammetrics.keys import grown
 from streammetrics_consumers.decoding.convert import ROOM_PER_BATCH, ROOM_PER_EVENT, convert
 from streammetrics_consumers.decoding.formats import make_parsers, pack_documents
 from streammetrics_consumers.decoding.inputs import Input
@@ -44,8 +45,7 @@ class Decoder:
         frame = FRAME_BYTES if self.input.format == "registry-json" else 0
         json = self.input.format != "avro"
         spans = spans[: screen(messages.rows, messages.data, self.input.max_bytes, json, frame, reasons, spans)]
-        pieces: list[bytes | memoryview] = [plan.text, *pack_documents(self._parsers, messages.data, spans)]
-        located, text, free = self._locate(messages, reasons, pieces)
+        located, text, free = self._locate(messages, reasons, spans)
         rows, written = np.empty(len(located), RECORD), np.empty(2 * len(located), WRITTEN)
         pending, free = convert(
             located, messages.rows, text, free, plan.classes, plan.renames, plan.rules, rows, written
@@ -55,15 +55,17 @@ class Decoder:
             read_written(records, written[:pending], float(plan.rules["units_per_second"][0]))
         return Reading(self.input, messages, located, records, self._parsers.whole)
 
-    def _locate(self, messages: Messages, reasons: Array, pieces: list[bytes | memoryview]) -> tuple[Array, Array, int]:
-        plan, count = self._plan, len(messages.rows)
-        end = sum(map(len, pieces))
-        envelopes = self._envelope_reads * (len(messages.data) + 5 * count)
-        capacity = count
+    def _locate(self, messages: Messages, reasons: Array, spans: Array) -> tuple[Array, Array, int]:
+        plan, capacity = self._plan, len(messages.rows)
+        values = int(spans["length"].sum())
+        # Keys and headers lie outside the values.
+        room = ROOM_PER_BATCH + self._envelope_reads * (len(messages.data) - values + 5 * capacity)
+        text = np.empty(len(plan.text) + values + room + capacity * ROOM_PER_EVENT, np.uint8)
+        text.data[: len(plan.text)] = plan.text
+        text, end = pack_documents(self._parsers, messages.data, spans, text, len(plan.text))
         while True:  # A second time if some messages are batches of rows.
             located = np.empty(capacity, LOCATED)
-            text = np.empty(end + envelopes + capacity * ROOM_PER_EVENT + ROOM_PER_BATCH, np.uint8)
-            np.concatenate([np.frombuffer(piece, np.uint8) for piece in pieces], out=text[:end])
+            text = grown(text, end + room + capacity * ROOM_PER_EVENT)
             tables = plan.nodes, plan.choices, plan.picks, plan.kinds, plan.rules, np.empty(len(plan.nodes), np.int64)
             capacity, free = locate(messages.rows, messages.data, reasons, text, len(plan.text), end, *tables, located)
             if capacity <= len(located):

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from streammetrics.jit import Array
+from streammetrics.keys import grown
 from streammetrics_consumers.decoding.inputs import Field, Input
 from streammetrics_consumers.decoding.payloads import as_lines, slices
 from streammetrics_consumers.decoding.places import Origin, Step
@@ -18,6 +19,8 @@ Parser: TypeAlias = Callable[[bytes], Any]  # Raises one of UNREADABLE for a bad
 
 UNREADABLE = (msgspec.DecodeError, ValueError, OverflowError, RecursionError)
 _CHUNK = 512  # Values parsed at a time, so that their Python objects stay in the processor's cache.
+
+_encode_into = msgspec.msgpack.Encoder().encode_into
 
 
 class Parsers(NamedTuple):
@@ -41,24 +44,39 @@ def make_parsers(source: Input) -> Parsers:
     return Parsers(decoder.decode, msgspec.json.decode, decoder.decode_lines)
 
 
-def pack_documents(parsers: Parsers, data: Array, spans: Array) -> list[memoryview]:
-    """Pieces that hold one MessagePack value for each span, end to end, with nil for any that is unreadable."""
-    lines = np.empty(len(data) + len(spans), np.uint8)
-    return [_pack_chunk(parsers, data, spans[at : at + _CHUNK], lines) for at in range(0, len(spans), _CHUNK)]
+def pack_documents(parsers: Parsers, data: Array, spans: Array, text: Array, at: int) -> tuple[Array, int]:
+    """Write a MessagePack value for each span from text[at] on, with nil for any that is unreadable.
+
+    Returns `text`, or a longer copy if they did not fit, and where they end.
+    """
+    lines, packed = np.empty(len(data) + len(spans), np.uint8), bytearray()
+    for first in range(0, len(spans), _CHUNK):
+        head = _pack(_parse(parsers, data, spans[first : first + _CHUNK], lines), packed)
+        end = at + len(packed) - head
+        text = grown(text, end)
+        text.data[at:end] = memoryview(packed)[head:]
+        at = end
+    return text, at
 
 
-def _pack_chunk(parsers: Parsers, data: Array, spans: Array, lines: Array) -> memoryview:
+def _parse(parsers: Parsers, data: Array, spans: Array, lines: Array) -> list[Any]:
     documents = []
     if parsers.lines:
         with contextlib.suppress(*UNREADABLE):
             documents = parsers.lines(lines.data[: as_lines(data, spans, lines)])
     if len(documents) != len(spans):  # At least one is bad, so judge each alone.
         documents = map_or(parsers.mapped, slices(data, spans), None)
+    return documents
+
+
+def _pack(documents: list[Any], packed: bytearray) -> int:
+    """Overwrite `packed`. Returns where its first document starts."""
     try:
-        packed = msgspec.msgpack.encode(documents)
+        _encode_into(documents, packed)
     except UNREADABLE:  # An integer of over 64 bits.
-        return memoryview(b"".join(map_or(msgspec.msgpack.encode, documents, b"\xc0")))
-    return memoryview(packed)[{0xDC: 3, 0xDD: 5}.get(packed[0], 1) :]  # Less the array's head.
+        packed[:] = b"".join(map_or(msgspec.msgpack.encode, documents, b"\xc0"))
+        return 0
+    return 3 if packed[0] == 0xDC else 1  # Past the array's head.
 
 
 def map_or(function: Callable[[Any], Any], items: Iterable[Any], failure: Any) -> list[Any]:
