@@ -22,7 +22,10 @@ MESSAGE = np.dtype(
 
 
 class Messages(NamedTuple):
-    """MESSAGE rows of one topic, and the contiguous, read-only uint8 array that their spans point into."""
+    """MESSAGE rows of one topic, and the contiguous, read-only uint8 array that their spans point into.
+
+    No two spans overlap: the decoder sizes its buffers by the array.
+    """
 
     rows: Array
     data: Array

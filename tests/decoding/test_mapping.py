@@ -45,6 +45,19 @@ def test_paths_headers_and_constants():
     ]
 
 
+@pytest.mark.parametrize("length", [1, 6, 7, 8, 14, 15, 16, 17, 31, 32, 300])
+def test_names_that_differ_only_in_their_last_letter_are_told_apart(length):
+    first, second, other = ("x" * (length - 1) + letter for letter in "abc")
+    value = {other: "no", second: "cat", first + "a": "no", first: "7"}
+    assert read([value], id=first, prediction=second) == [event("prediction", "7", prediction="cat")]
+
+
+def test_values_that_grow_when_they_are_packed():
+    records = [b'{"id":%d,"prediction":[%s2.0]}' % (number, b"1e0," * 499) for number in range(1200)]
+    expected = [event("prediction", str(number), prediction="499") for number in range(1200)]
+    assert read(records, classes=tuple(range(500))) == expected
+
+
 def test_a_mixed_topic():
     kinds = {"out": "prediction", "truth": "label", "in": "ignore"}
     both = {"id": 1, "label": "a", "prediction": "b"}
