@@ -47,7 +47,7 @@ def read_head(data: Array, at: int) -> tuple[int, Any, int]:
     if 0xD4 <= tag <= 0xD8:
         return EXT, 1 + (1 << (tag - 0xD4)), at + 1
     if tag == 0xD9:  # A UUID is just too long for a short string.
-        return STR, np.int64(data[np.uint64(at + 1)]), at + 2
+        return STR, _big_endian(data, at + 1, 1), at + 2
     if tag >= 0xDC:
         kind, size = (ARRAY if tag < 0xDE else MAP), 2 << (tag & 1)
     elif tag >= 0xD9:

@@ -7,13 +7,11 @@ import numpy as np
 
 from streammetrics.events import EVENT
 from streammetrics.jit import Array, kernel
-from streammetrics_consumers.decoding.payloads import copy_bytes
 from streammetrics_consumers.wire.splitter import join_rows
 
 ROOM = 16384  # Events that a lane holds before its partition is left out of fetches.
 _SHORTEST_SLICE = 512
-_EVENT_BYTES = EVENT.itemsize
-_TICK = 1 / 16  # Seconds. Partitions take turns by the tick: live rounds order them no more finely.
+_BYTES = np.dtype((np.void, EVENT.itemsize))
 
 
 class Lane:
@@ -73,12 +71,17 @@ def release(lanes: Collection[Lane], span: float) -> Iterator[tuple[Array, float
         return
     horizon = min((lane.reached for lane in lanes if lane.has_backlog), default=math.inf)
     unheard = _unheard(lanes)
-    events, bounds, ticks = _interleave([lane.take(horizon) for lane in holding])
-    run = 0
-    while run < len(ticks):
-        stop = max(bounds.searchsorted(bounds[run] + _SHORTEST_SLICE), ticks.searchsorted(ticks[run] + span, "right"))
-        yield events[bounds[run] : bounds[min(stop, len(ticks))]], min(float(ticks[run]), unheard)
-        run = stop
+    parts = [lane.take(horizon) for lane in holding]
+    events, turns = parts[0]
+    if len(parts) > 1:
+        turns = np.concatenate([part[1] for part in parts])
+        order = turns.argsort(kind="stable")  # It merges the sorted runs, and keeps each partition's order.
+        events, turns = join_rows([part[0] for part in parts]).view(_BYTES).take(order).view(EVENT), turns[order]
+    start = 0
+    while start < len(events):
+        stop = max(start + _SHORTEST_SLICE, int(turns.searchsorted(turns[start] + span, "right")))
+        yield events[start:stop], min(float(turns[start]), unheard)
+        start = stop
 
 
 def ceiling_after_release(lanes: Collection[Lane]) -> float:
@@ -86,45 +89,8 @@ def ceiling_after_release(lanes: Collection[Lane]) -> float:
     return -math.inf if any(lane.has_backlog for lane in lanes) else _unheard(lanes)
 
 
-def _interleave(parts: list[tuple[Array, Array]]) -> tuple[Array, Array, Array]:
-    """Merge lanes' events by their turns. Returns the events, the bounds of their runs, and each run's tick."""
-    runs = [_runs(turns) for _, turns in parts]
-    ticks, lengths = np.concatenate(runs).T
-    order = ticks.argsort(kind="stable")
-    bounds, places = np.zeros(len(order) + 1, np.int64), np.empty(len(order), np.int64)
-    np.cumsum(lengths[order], out=bounds[1:], dtype=np.int64)
-    places[order] = bounds[:-1]
-    merged = np.empty(bounds[-1], EVENT)
-    for (events, _), own in zip(parts, runs, strict=True):
-        _copy_runs(events.view(np.uint8), own, places, merged.view(np.uint8))
-        places = places[len(own) :]
-    return merged, bounds, ticks[order]
-
-
 def _unheard(lanes: Collection[Lane]) -> float:
     return min((lane.reached for lane in lanes if lane.silent), default=math.inf)
-
-
-@kernel
-def _runs(turns: Array) -> Array:
-    """A row for each tick that has turns: when it begins, and how many."""
-    runs, count, start = np.empty((len(turns), 2)), 0, 0
-    while start < len(turns):
-        tick, stop = np.floor(turns[start] / _TICK) * _TICK, start + 1
-        while stop < len(turns) and turns[np.uint64(stop)] < tick + _TICK:
-            stop += 1
-        runs[count, 0], runs[count, 1] = tick, stop - start
-        count, start = count + 1, stop
-    return runs[:count]
-
-
-@kernel
-def _copy_runs(events: Array, runs: Array, places: Array, merged: Array) -> None:
-    start = 0
-    for run in range(len(runs)):
-        size = int(runs[run, 1]) * _EVENT_BYTES
-        copy_bytes(merged, places[run] * _EVENT_BYTES, events, start, size)
-        start += size
 
 
 @kernel

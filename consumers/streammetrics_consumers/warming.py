@@ -5,7 +5,7 @@ import numpy as np
 from streammetrics import shard
 from streammetrics.events import EVENT
 from streammetrics_consumers.decoding import Decoder, Input
-from streammetrics_consumers.lanes import Lane, release
+from streammetrics_consumers.lanes import Lane
 from streammetrics_consumers.messages import Messages
 from streammetrics_consumers.wire.batches import GZIP, find_batches
 from streammetrics_consumers.wire.compression import gather
@@ -20,9 +20,7 @@ def warm_up() -> None:
     gather(nothing.data, nothing.rows, GZIP, np.empty(0, np.uint8))
     values = [b'{"id": true}', b'{"id": 1, "label": 1, "timestamp": "1"}', b"?"]
     Decoder(Input(topic="labels", kind="label")).decode(Messages.of(values, 0.0)).explain(0)
-    lane = Lane()
-    lane.add(np.zeros(1, EVENT), np.zeros(1, np.int64))
-    list(release([lane], 1.0))
+    Lane().add(np.empty(0, EVENT), np.empty(0, np.int64))
 
 
 if __name__ == "__main__":

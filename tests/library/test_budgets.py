@@ -1,6 +1,7 @@
 """The join past its memory budget: exact with a folder, and fair without one."""
 
 import math
+import threading
 
 import numpy as np
 import pytest
@@ -71,6 +72,21 @@ def test_spilled_ids_take_32_bytes_and_checkpoints_write_only_what_is_new(tmp_pa
     touched = [s for name, s in files().items() if name not in before or s.st_mtime_ns != before[name].st_mtime_ns]
     assert 0 < sum(stat.st_size for stat in touched) < 2 * MIN_BUDGET
     assert shard.snapshot(START).scores("all", "default").support() == 1000
+
+
+def test_facts_may_grow_and_spill_while_their_checkpoint_is_being_written(tmp_path, monkeypatch):
+    config, moved_on, finish = Config(memory_budget=4 * MIN_BUDGET), threading.Event(), Checkpoints._finish
+    monkeypatch.setattr(Checkpoints, "_finish", lambda *arguments: moved_on.wait(60) and finish(*arguments))
+    with Checkpoints(tmp_path) as store:
+        shard = store.open(config)
+        saved = pending(shard, 100_000)
+        store.save(shard)
+        unsaved = pending(shard, 500_000, seed=1)
+        moved_on.set()
+    with Checkpoints(tmp_path) as store:
+        shard = store.open(config)
+        shard.apply(shard.encode(letter_records(Kind.LABEL, np.concatenate([saved, unsaved]), START, 0)))
+    assert shard.snapshot(START).scores("all", "default").support() == len(saved)
 
 
 def test_a_disk_too_full_to_spill_to_makes_it_shed_fairly(tmp_path):

@@ -60,6 +60,14 @@ def test_events_come_in_order_of_time_whatever_single_timestamps_are_wrong(seed)
     assert (times[dense] - earliest_to_come[dense]).max() < 5
 
 
+@pytest.mark.parametrize("lanes", [1, 2, 3, 8, 37])
+def test_a_backlog_is_in_exact_order_however_close_its_times(lanes):
+    generator = np.random.default_rng(lanes)
+    times, owners = START + np.sort(generator.integers(3000, size=5000)) / 1e5, generator.integers(lanes, size=5000)
+    slices, _ = catch_up([events_at(times[owners == number], number) for number in range(lanes)])
+    assert np.concatenate([events["time"] for events, _ in slices]).tolist() == times.tolist()
+
+
 def test_the_events_of_one_record_are_applied_together():
     reasons = np.tile([Reason.BAD_CLASS, 0, 0], 500)
     partitions = [events_at(np.repeat(np.arange(500.0), 3), number, reasons) for number in range(2)]
