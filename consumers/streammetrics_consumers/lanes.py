@@ -7,6 +7,7 @@ import numpy as np
 
 from streammetrics.events import EVENT
 from streammetrics.jit import Array, kernel
+from streammetrics_consumers.merging import merge
 from streammetrics_consumers.wire.splitter import join_rows
 
 ROOM = 16384  # Events that a lane holds before its partition is left out of fetches.
@@ -74,9 +75,8 @@ def release(lanes: Collection[Lane], span: float) -> Iterator[tuple[Array, float
     parts = [lane.take(horizon) for lane in holding]
     events, turns = parts[0]
     if len(parts) > 1:
-        turns = np.concatenate([part[1] for part in parts])
-        order = turns.argsort(kind="stable")  # It merges the sorted runs, and keeps each partition's order.
-        events, turns = join_rows([part[0] for part in parts]).view(_BYTES).take(order).view(EVENT), turns[order]
+        turns, order = merge([part[1] for part in parts])
+        events = join_rows([part[0] for part in parts]).view(_BYTES).take(order).view(EVENT)
     start = 0
     while start < len(events):
         stop = max(start + _SHORTEST_SLICE, int(turns.searchsorted(turns[start] + span, "right")))

@@ -6,6 +6,7 @@ from streammetrics import shard
 from streammetrics.events import EVENT
 from streammetrics_consumers.decoding import Decoder, Input
 from streammetrics_consumers.lanes import Lane
+from streammetrics_consumers.merging import merge
 from streammetrics_consumers.messages import Messages
 from streammetrics_consumers.wire.batches import GZIP, find_batches
 from streammetrics_consumers.wire.compression import gather
@@ -21,6 +22,7 @@ def warm_up() -> None:
     values = [b'{"id": true}', b'{"id": 1, "label": 1, "timestamp": "1"}', b"?"]
     Decoder(Input(topic="labels", kind="label")).decode(Messages.of(values, 0.0)).explain(0)
     Lane().add(np.empty(0, EVENT), np.empty(0, np.int64))
+    merge([np.empty(0), np.empty(0)])
 
 
 if __name__ == "__main__":

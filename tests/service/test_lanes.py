@@ -10,6 +10,7 @@ from streammetrics.config import Config
 from streammetrics.events import EVENT, Reason
 from streammetrics.shard import Shard
 from streammetrics_consumers.lanes import ROOM, Lane, ceiling_after_release, release
+from streammetrics_consumers.merging import merge
 from streammetrics_consumers.pipeline import Pipeline
 from tests.library.streams import START, Event, as_records
 
@@ -66,6 +67,16 @@ def test_a_backlog_is_in_exact_order_however_close_its_times(lanes):
     times, owners = START + np.sort(generator.integers(3000, size=5000)) / 1e5, generator.integers(lanes, size=5000)
     slices, _ = catch_up([events_at(times[owners == number], number) for number in range(lanes)])
     assert np.concatenate([events["time"] for events, _ in slices]).tolist() == times.tolist()
+
+
+def test_merging_equals_a_stable_sort():
+    chance = random.Random(0)
+    values = [-math.inf, 0.0, 1.0, 2.0, 3.0]
+    for _ in range(2000):
+        runs = [np.sort(chance.choices(values, k=chance.randrange(6))) for _ in range(chance.randint(1, 9))]
+        times, places = merge(runs)
+        assert places.tolist() == np.concatenate(runs).argsort(kind="stable").tolist()
+        assert times.tolist() == sorted(np.concatenate(runs))
 
 
 def test_the_events_of_one_record_are_applied_together():
