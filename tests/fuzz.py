@@ -107,6 +107,7 @@ PYTHON_FORMS = {
     "_load_word": _load_word,
     "_folded_product": _folded_product,
     "_swap_bytes": np.uint64.byteswap,
+    "_prefetch": lambda _data, _at: None,
 }
 
 
