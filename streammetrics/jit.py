@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from streammetrics.version import __version__
 
 LOOKAHEAD = 16  # How many rows ahead a loop prefetches.
+BYTES_AHEAD = 2048  # The same, for a loop over bytes.
 
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])

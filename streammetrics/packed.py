@@ -40,7 +40,7 @@ def read_head(data: Array, at: int) -> tuple[int, Any, int]:
         return (ARRAY if tag >= 0x90 else MAP), tag & 15, at + 1
     if tag >= 0xE0:
         return INT, tag - 256, at + 1
-    if tag == 0xCB:  # msgspec writes no 32-bit floats.
+    if 0xCA <= tag <= 0xCB:  # msgspec writes no 32-bit floats.
         return FLOAT, _big_endian(data, at + 1, 8), at + 9
     if tag <= 0xC3:
         return (NIL if tag == 0xC0 else BOOL), tag & 1, at + 1

@@ -104,7 +104,7 @@ class Shard:
 
     def _apply(self, events: Array, ceiling: float) -> None:
         ledger, outcomes = self._ledger, np.empty(len(events), np.uint8)
-        batches = list(self._join.match(events, outcomes, ceiling, ledger.classes.names.table.keys))
+        batches = self._join.match(events, outcomes, ceiling, ledger.classes.names.table.keys)
         tallies = np.zeros((len(Kind), len(Outcome) + len(Reason) + len(Adjustment)), np.int64)
         newest, predicted = np.full(len(Kind), -math.inf), np.empty((3, len(events)))
         listed = _review(events, outcomes, tallies, newest, predicted, self._vocabulary.unapplied)

@@ -1,7 +1,6 @@
 """Runs batches of events through the matching rules, and keeps the join's books."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,12 +42,13 @@ class Join:
     def watermark(self) -> float:
         return float(self._state["watermark"])
 
-    def match(self, events: Array, outcomes: Array, ceiling: float, hashes: Array) -> Iterator[tuple[Array, Pairs]]:
+    def match(self, events: Array, outcomes: Array, ceiling: float, hashes: Array) -> list[tuple[Array, Pairs]]:
         """Apply up to MAX_BATCH events and fill in their outcomes.
 
-        Yields changes to cells with each one's model slot, in arrays that the next call writes over.
+        Returns changes to cells with each one's model slot, in arrays that the next call writes over.
         """
         state, storage, out = self._state, self._storage, self._out
+        changes = []
         done, found = 0, self._search(events)
         while done < len(events):
             generation = storage.open
@@ -62,7 +62,7 @@ class Join:
             self._waiting.add(self._waits[: state["waits"]])
             if state["pairs"]:
                 keys, counts, weights, times, predicted_at, sequence, models = out[:, : state["pairs"]]
-                yield models, Pairs(keys.view(np.int64), counts, weights, times, predicted_at, sequence)
+                changes.append((models, Pairs(keys.view(np.int64), counts, weights, times, predicted_at, sequence)))
                 out = np.empty_like(out) if done < len(events) else out
             if done < len(events) and state["pairs"] < MAX_BATCH:
                 storage.drop_before(self.watermark - self._hold)
@@ -70,6 +70,7 @@ class Join:
                 events, outcomes, done = events[done:], outcomes[done:], 0
                 found = self._search(events)
         self._expire()
+        return changes
 
     def lift_ceiling(self, ceiling: float) -> bool:
         """Returns whether the watermark moved."""

@@ -6,12 +6,11 @@ import msgspec
 import numpy as np
 
 from streammetrics.events import ABSENT, Reason
-from streammetrics.jit import Array, helper, kernel, move_bytes, prefetch
+from streammetrics.jit import BYTES_AHEAD, Array, helper, kernel, move_bytes, prefetch
 
 MAX_DEPTH = 128
 FRAME_BYTES = 5  # A schema registry's frame: a zero, then the schema's id.
 _ONE = np.uint64(1)
-_BYTES_AHEAD = 2048
 
 _read_byte_strings = msgspec.msgpack.Decoder(list[bytes]).decode
 
@@ -33,8 +32,8 @@ def as_lines(data: Array, spans: Array, lines: Array) -> int:
         last = end - _ONE - np.uint64(data[end - _ONE] == ord("\n"))
         if data[start] != ord("{") or data[last] != ord("}"):
             return 0
-        prefetch(data, end + _BYTES_AHEAD)
-        prefetch(data, end + _BYTES_AHEAD + 64)
+        prefetch(data, end + BYTES_AHEAD)
+        prefetch(data, end + BYTES_AHEAD + 64)
         lines[np.uint64(at + span["length"])] = ord("\n")
         move_bytes(lines, at, data, span["start"], span["length"])
         at += span["length"] + 1

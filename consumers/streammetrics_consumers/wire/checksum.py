@@ -9,11 +9,10 @@ from numba.core import cgutils, types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from streammetrics.jit import Array, helper, load_word, prefetch
+from streammetrics.jit import BYTES_AHEAD, Array, helper, load_word, prefetch
 
 _POLYNOMIAL = 0x82F63B78
 _LANE = 256  # Bytes. Three are summed side by side, since each step must wait for the one before.
-_BYTES_AHEAD = 2048
 
 
 def _tables() -> Array:
@@ -77,7 +76,7 @@ def crc32c(data: Array, at: int, end: int) -> Any:
     state = np.int64(0xFFFFFFFF)
     while at + 3 * _LANE <= end:
         for line in range(0, 3 * _LANE, 64):  # The processor does not foresee three lanes.
-            prefetch(data, at + _BYTES_AHEAD + line)
+            prefetch(data, at + BYTES_AHEAD + line)
         second = third = np.int64(0)
         for word in range(at, at + _LANE, 8):
             state = _add_word(state, np.int64(load_word(data, word)))

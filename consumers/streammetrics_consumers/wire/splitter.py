@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from streammetrics.events import ABSENT, Reason
-from streammetrics.jit import Array, kernel, prefetch
+from streammetrics.jit import BYTES_AHEAD, Array, kernel, prefetch
 from streammetrics.names import read_only
 from streammetrics_consumers.messages import MESSAGE, Messages
 from streammetrics_consumers.wire.batches import PLAIN, ZSTD, Batches
@@ -13,7 +13,6 @@ from streammetrics_consumers.wire.compression import TooLarge, Unreadable, infla
 from streammetrics_consumers.wire.varints import read_bytes, read_varint
 
 _BYTES_PER_CALL = 2**20  # Small fetches are joined up to this size.
-_BYTES_AHEAD = 2048
 _SMALLEST_RECORD = 7
 
 
@@ -105,8 +104,8 @@ def _walk(data: Array, batches: Array, extents: Array, now: float, rows: Array, 
         if codec != PLAIN:
             at, limit = extents[codec, 0], extents[codec, 1]
         for _ in range(batch["count"]):
-            prefetch(data, at + _BYTES_AHEAD)
-            prefetch(data, at + _BYTES_AHEAD + 64)
+            prefetch(data, at + BYTES_AHEAD)
+            prefetch(data, at + BYTES_AHEAD + 64)
             row = rows[np.uint64(found)]
             key, value, headers = row["key"], row["value"], row["headers"]
             row["reason"] = batch["reason"]
