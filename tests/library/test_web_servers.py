@@ -27,7 +27,8 @@ GUNICORN = (
     f"gunicorn --pythonpath {{root}} --bind 127.0.0.1:{{port}} --workers {WORKERS} --timeout 300 --no-control-socket "
     "tests.library.worker_apps:wsgi"
 )
-UVICORN = "uvicorn --port {port} --no-access-log --timeout-worker-healthcheck 300"
+# If uvicorn pings a worker as it dies, it waits out this timeout before it starts another: keep it under our own waits.
+UVICORN = "uvicorn --port {port} --no-access-log --timeout-worker-healthcheck 20"
 SERVERS = {
     "gunicorn": f"{GUNICORN} --max-requests {REQUESTS * 2 // 5}",
     "gunicorn preloaded": f"{GUNICORN} --preload --max-requests {REQUESTS // 10} --max-requests-jitter 50",
