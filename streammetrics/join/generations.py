@@ -42,7 +42,7 @@ class Found:
     """The facts that sealed generations hold for a batch of ids."""
 
     def __init__(self, keys: Array) -> None:
-        self.keys = keys
+        self.keys = np.ascontiguousarray(keys)
         self.spans = np.zeros((len(keys), 2), np.int32)
         self.facts, self.used = np.empty((len(keys) + 2 * MAX_PER_ID, 3), np.int64), 0
         self.candidates = np.empty(len(keys), np.int64)
@@ -107,7 +107,6 @@ class Generation:
 
     def search(self, found: Found) -> None:
         files = (self._files[0].fileno(), self._files[1].fileno()) if self._files else (IN_MEMORY, IN_MEMORY)
-        found.keys = np.ascontiguousarray(found.keys)
         table = self._filter, self.index, self.facts, self._slots, *files, self.level
         while True:
             found.used = layout.search(*table, found.keys, found.spans, found.facts, found.used, found.candidates)

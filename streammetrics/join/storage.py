@@ -27,6 +27,7 @@ class Storage:
         # they are smaller, because room for the open one is set aside and cannot hold waiting ids.
         self._largest = min(int(memory_budget * (0.3 if folder else 0.125)) // BYTES_PER_FACT, MAX_FACTS)
         self._level = 0
+        self._has_spilled = False
         self.sealed: list[Generation] = []  # Oldest first.
         self.open = Generation(_MIN_FACTS, 0, -math.inf)
 
@@ -108,6 +109,9 @@ class Storage:
             for generation in self.sealed:
                 if not generation.spilled and self.memory + reserve > self._memory_budget:
                     generation.spill(self._folder)
+                    if not self._has_spilled:
+                        log.info("the join is at its memory budget and moves its oldest ids to %s", self._folder)
+                    self._has_spilled = True
             for generation in self.sealed:
                 if self.memory + reserve > self._memory_budget:
                     generation.spill_filter(self._folder)

@@ -56,6 +56,16 @@ def pending(shard, count, seed=0):
     return ids
 
 
+def test_the_first_spill_is_logged_once(tmp_path, caplog):
+    caplog.set_level("INFO", "streammetrics.join")
+    with Checkpoints(tmp_path) as store:
+        shard = store.open(Config(memory_budget=MIN_BUDGET))
+        pending(shard, 1000)
+        assert not caplog.messages
+        pending(shard, 300_000, seed=1)
+    assert caplog.messages == [f"the join is at its memory budget and moves its oldest ids to {tmp_path}"]
+
+
 def test_spilled_ids_take_32_bytes_and_checkpoints_write_only_what_is_new(tmp_path):
     def files():
         return {path.name: path.stat() for path in tmp_path.iterdir() if path.suffix != ".checkpoint"}

@@ -66,7 +66,7 @@ class Decoder:
         while True:  # A second time if some messages are batches of rows.
             located = np.empty(capacity, LOCATED)
             text = grown(text, end + room + capacity * ROOM_PER_EVENT)
-            tables = plan.nodes, plan.choices, plan.picks, plan.kinds, plan.rules, np.empty(len(plan.nodes), np.int64)
+            tables = plan.nodes, plan.picks, plan.kinds, plan.rules, np.empty(len(plan.nodes), np.int64)
             capacity, free = locate(messages.rows, messages.data, reasons, text, len(plan.text), end, *tables, located)
             if capacity <= len(located):
                 return located[:capacity], text, free

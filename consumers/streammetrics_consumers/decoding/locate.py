@@ -38,7 +38,6 @@ def locate(
     at: int,
     free: int,
     nodes: Array,
-    choices: Array,
     picks: Array,
     kinds: Array,
     rules: Array,
@@ -72,15 +71,15 @@ def locate(
                 reason = Reason.UNKNOWN_KIND.value
 
         rows = SINGLE
-        leader = Field.LABEL.value if kind == Kind.LABEL.value else Field.PREDICTION.value
-        if reason == Reason.NONE.value and nodes[choices[leader, 0]]["per_row"]:
-            rows, reason = _count_rows(text, nodes, where, choices, kind, rule["flat_width"])
+        batched = rule["batched_labels"] if kind == Kind.LABEL.value else rule["batched_predictions"]
+        if reason == Reason.NONE.value and batched:
+            rows, reason = _count_rows(text, nodes, where, picks, kind, rule["flat_width"])
         if count + max(rows, 1) > len(located):
             count += max(rows, 1)
             continue
         for row in range(max(rows, 1)):
             if rows != SINGLE:
-                _enter_row(text, nodes, where, choices, row, rule["flat_width"])
+                _enter_row(text, nodes, where, picks, row, rule["flat_width"])
                 _descend(text, nodes, where, rule["parents"], True)
             event = located[count]
             event["message"], event["row"] = index, SINGLE if rows == SINGLE else row
@@ -171,11 +170,11 @@ def _elements(text: Array, position: int) -> tuple[int, int]:
 
 
 @helper
-def _batch_size(text: Array, nodes: Array, where: Array, choices: Array, field: int) -> int:
-    for choice in range(choices.shape[1] - 1):
-        node = choices[field, choice]
-        if node < 0:
-            break
+def _batch_size(text: Array, nodes: Array, where: Array, picks: Array, field: int) -> int:
+    for pick in picks:
+        if pick["field"] != field:
+            continue
+        node = np.int64(pick["node"])
         while nodes[node]["per_row"]:
             node = nodes[node]["parent"]
         size = _elements(text, where[node])[0]
@@ -185,9 +184,9 @@ def _batch_size(text: Array, nodes: Array, where: Array, choices: Array, field: 
 
 
 @helper
-def _count_rows(text: Array, nodes: Array, where: Array, choices: Array, kind: int, width: int) -> tuple[int, int]:
-    labels = _batch_size(text, nodes, where, choices, Field.LABEL.value)
-    rows = labels if kind == Kind.LABEL.value else _batch_size(text, nodes, where, choices, Field.PREDICTION.value)
+def _count_rows(text: Array, nodes: Array, where: Array, picks: Array, kind: int, width: int) -> tuple[int, int]:
+    labels = _batch_size(text, nodes, where, picks, Field.LABEL.value)
+    rows = labels if kind == Kind.LABEL.value else _batch_size(text, nodes, where, picks, Field.PREDICTION.value)
     if rows > 0 and width and kind != Kind.LABEL.value:
         if rows % width:
             return SINGLE, Reason.BAD_CLASS.value
@@ -200,13 +199,13 @@ def _count_rows(text: Array, nodes: Array, where: Array, choices: Array, kind: i
 
 
 @helper
-def _enter_row(text: Array, nodes: Array, where: Array, choices: Array, row: int, width: int) -> None:
+def _enter_row(text: Array, nodes: Array, where: Array, picks: Array, row: int, width: int) -> None:
     """Move each [*] to its next element, and forget what lay under the last one."""
     for node in range(len(nodes)):
         if nodes[node]["index"] == EVERY:
             stride = 1
-            for choice in range(choices.shape[1]):
-                if width and choices[Field.PREDICTION.value, choice] == node:
+            for pick in picks:
+                if width and pick["field"] == Field.PREDICTION.value and pick["node"] == node:
                     stride = width
             size, first = _elements(text, where[nodes[node]["parent"]])
             if (row + 1) * stride > size:

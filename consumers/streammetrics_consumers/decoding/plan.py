@@ -49,6 +49,8 @@ RULES = np.dtype(
         ("units_per_second", np.float64),
         ("ignore_null_labels", np.bool_),
         ("number_rows", np.bool_),  # The rows of a batch share one id.
+        ("batched_labels", np.bool_),
+        ("batched_predictions", np.bool_),
     ],
     align=True,
 )
@@ -57,8 +59,7 @@ RULES = np.dtype(
 class Plan(NamedTuple):
     text: bytes  # What the spans below point into. It begins each batch's text.
     nodes: Array
-    choices: Array  # For each Field, its nodes in order of preference, then -1.
-    picks: Array  # The same as a list, which is quicker to walk.
+    picks: Array  # Each Field's nodes, in order of preference.
     kinds: Array
     classes: Array
     renames: Array
@@ -69,10 +70,7 @@ def make_plan(source: Input) -> Plan:
     text = bytearray()
     places = [source.places(field) for field in Field]
     order = _with_ancestors([place for group in places for place in group])
-    choices = np.full((len(Field), 1 + max(map(len, places))), -1, np.int64)
-    for field, group in enumerate(places):
-        choices[field, : len(group)] = [order.index(place) for place in group]
-    picks = np.array([(field, choices[field, rank]) for field, rank in np.argwhere(choices >= 0)], PICK)
+    picks = np.array([(field, order.index(place)) for field, group in enumerate(places) for place in group], PICK)
     nodes = _nodes(order, text)
     kinds = [(_add(text, name), (0, 0), _kind(source.kinds[name])) for name in sorted(source.kinds, key=_by_size)]
     renames = [(_add(text, name), _add(text, source.rename[name]), 0) for name in sorted(source.rename, key=_by_size)]
@@ -85,9 +83,11 @@ def make_plan(source: Input) -> Plan:
         UNITS_PER_SECOND[source.timestamp_unit],
         source.null_labels == "ignore",
         not source.batched(Field.ID),
+        source.batched(Field.LABEL),
+        source.batched(Field.PREDICTION),
     )
     tables = np.array(kinds, ENTRY), classes, np.array(renames, ENTRY), np.array([rules], RULES)
-    return Plan(bytes(text), nodes, choices, picks, *tables)
+    return Plan(bytes(text), nodes, picks, *tables)
 
 
 def _with_ancestors(places: list[Place]) -> list[Place]:
