@@ -110,7 +110,7 @@ class Storage:
                 if not generation.spilled and self.memory + reserve > self._memory_budget:
                     generation.spill(self._folder)
                     if not self._has_spilled:
-                        log.info("the join is at its memory budget and moves its oldest ids to %s", self._folder)
+                        log.info("the join now moves its oldest ids from memory to %s; scores stay exact", self._folder)
                     self._has_spilled = True
             for generation in self.sealed:
                 if self.memory + reserve > self._memory_budget:

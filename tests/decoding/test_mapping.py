@@ -203,6 +203,7 @@ def test_the_sources_refusal_stands():
         ({"label": ()}, "needs a place"),
         ({"label": ("a[*]", "b")}, "every place"),
         ({"label": "a[*]"}, "both"),
+        ({"label": "a[*]", "kind": "mixed"}, "set `kinds`"),
         ({"model": "a[*]"}, "belongs in"),
         ({"flat_scores": True}, "needs `classes`"),
         ({"classes": "no such file"}, "cannot read"),
@@ -213,7 +214,7 @@ def test_the_sources_refusal_stands():
 )
 def test_a_bad_mapping_is_named(mapping, said):
     with pytest.raises(ValueError, match=said) as refusal:
-        Input(topic="t", kind="pair", **mapping)
+        Input(**{"topic": "t", "kind": "pair"} | mapping)
     assert "secret" not in str(refusal.value)
 
 

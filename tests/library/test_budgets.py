@@ -63,7 +63,7 @@ def test_the_first_spill_is_logged_once(tmp_path, caplog):
         pending(shard, 1000)
         assert not caplog.messages
         pending(shard, 300_000, seed=1)
-    assert caplog.messages == [f"the join is at its memory budget and moves its oldest ids to {tmp_path}"]
+    assert caplog.messages == [f"the join now moves its oldest ids from memory to {tmp_path}; scores stay exact"]
 
 
 def test_spilled_ids_take_32_bytes_and_checkpoints_write_only_what_is_new(tmp_path):

@@ -105,7 +105,8 @@ class Input(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         if self.batched(Field.KIND_FROM) or (any(map(self.batched, Field)) and not (labels or predictions)):
             return "[*] belongs in `prediction` or `label`, and then in any field but `kind_from`"
         if "pair" in self.event_kinds and labels != predictions:
-            return "a batch of pairs needs [*] in both `prediction` and `label`"
+            advice = "; if the topic has no pairs, set `kinds` without them" if self.kind == "mixed" else ""
+            return f"a batch of pairs needs [*] in both `prediction` and `label`{advice}"
         if self.flat_scores and not (
             self.classes and all(place.path[-1:] == (None,) for place in self.places(Field.PREDICTION))
         ):
