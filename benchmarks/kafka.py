@@ -3,6 +3,9 @@
 Throughput is in events for each CPU-second of the consuming process, all threads counted, with start-up left
 out for all alike, and the best of three turns. Ours has the default windows, and includes a checkpoint each second
 and a scrape. The Python peers keep one cumulative score, expire nothing and save nothing.
+
+Produce to scrape includes the broker, the sender and the scraper, which share the machine with the service. On two
+cores it varies about tenfold between runs, and is worst on a newly started broker, when no core is idle.
 """
 
 import contextlib
